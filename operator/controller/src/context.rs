@@ -24,6 +24,7 @@ pub struct Context {
     pub plugins: Api<DynamicObject>,
     pub policies: Api<DynamicObject>,
     pub daemon_sets: Api<DaemonSet>,
+    /// Without their specs.
     pub live_daemon_sets: Store<DaemonSet>,
     pub publication: watch::Sender<Publication>,
     /// `None` until every node has been listed: before that, no holder means nothing.

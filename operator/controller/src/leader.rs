@@ -1,7 +1,6 @@
 //! One term of leadership: the watches, and the loops that they feed.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fmt::Debug;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,14 +10,14 @@ use futures::{Stream, StreamExt, TryStreamExt, future};
 use heddle_core::catalog::CONFIG_MAP;
 use heddle_core::pace::Pace;
 use heddle_crds::{DevicePlugin, PlacementPolicy};
+use heddle_service::watch::Watchable;
 use kube::api::{ApiResource, DynamicObject};
 use kube::runtime::controller::{self, Action};
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::reflector::{ObjectRef, Store};
-use kube::runtime::watcher::{self, Event, watcher};
+use kube::runtime::watcher::{self, Event};
 use kube::runtime::{Controller, WatchStreamExt};
 use kube::{Api, Client, Resource, ResourceExt};
-use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
 use crate::context::Context;
@@ -33,11 +32,10 @@ use crate::{Error, NAME, Options, plugin, policy};
 const RECOUNT_INTERVAL: Duration = Duration::from_millis(500);
 /// Small pages keep the memory for listing a large cluster small.
 const NODES_PER_PAGE: u32 = 200;
+const DAEMON_SETS_PER_PAGE: u32 = 20;
 const PLUGINS_PER_PAGE: u32 = 5;
 /// One policy of the size that etcd allows can take 25 MiB while it is read.
 const POLICIES_PER_PAGE: u32 = 2;
-/// There is one leader, so it can retry briskly.
-const WATCH_RETRY: Duration = Duration::from_secs(1);
 const CONCURRENT_RECONCILES: u16 = 4;
 
 /// Runs until it is dropped.
@@ -61,9 +59,10 @@ pub async fn lead(client: Client, options: Options, metrics: Metrics) {
         memories: Default::default(),
     });
 
-    let ours = watcher::Config::default().labels(&format!("{MANAGED_BY_LABEL}={NAME}"));
+    let ours = watcher::Config::default().labels(&format!("{MANAGED_BY_LABEL}={NAME}")).page_size(DAEMON_SETS_PER_PAGE);
     let daemon_sets = events(cx.daemon_sets.clone(), ours, "DaemonSet", &metrics)
-        .modify(|live| live.metadata.managed_fields = None)
+        // A changed spec shows in the generation.
+        .modify(|live| (live.metadata.managed_fields, live.spec) = (None, None))
         .reflect(live_daemon_sets);
     plugins.controller = plugins.controller.owns_stream(daemon_sets.touched_objects());
     let (recounted, to_reconcile) = mpsc::unbounded();
@@ -130,29 +129,15 @@ impl Kind {
     }
 }
 
-/// A watch that retries for ever, and logs and counts its failures.
-fn events<K>(
+/// A watch whose failures are counted.
+fn events<K: Watchable>(
     api: Api<K>,
     config: watcher::Config,
     kind: &str,
     metrics: &Metrics,
-) -> impl Stream<Item = watcher::Result<Event<K>>> + Send + use<K>
-where
-    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
-{
-    let (kind, failures) = (kind.to_owned(), metrics.watch_errors.with_label_values(&[kind]));
-    watcher(api, config).then(move |event| {
-        if let Err(error) = &event {
-            failures.inc();
-            tracing::warn!(kind, %error, "a watch failed, and will be retried");
-        }
-        async move {
-            if event.is_err() {
-                tokio::time::sleep(WATCH_RETRY).await;
-            }
-            event
-        }
-    })
+) -> impl Stream<Item = watcher::Result<Event<K>>> + Send + use<K> {
+    let failures = metrics.watch_errors.with_label_values(&[kind]);
+    heddle_service::watch::events(api, config).inspect_err(move |_| failures.inc())
 }
 
 async fn follow_nodes(

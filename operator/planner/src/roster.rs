@@ -10,7 +10,7 @@ use kube::Api;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
-use crate::{NAME, store};
+use crate::NAME;
 
 pub const CONFIG_MAP: &str = "heddle-resource-managers";
 
@@ -29,6 +29,6 @@ pub async fn sign(api: Api<ConfigMap>, rm: Hello) {
     let manager = PatchParams::apply(&format!("{NAME}-{}", rm.id)).force();
     if let Err(error) = api.patch(CONFIG_MAP, &manager, &Patch::Apply(entry)).await {
         tracing::warn!(%error, "cannot write the ConfigMap {CONFIG_MAP}");
-        tokio::time::sleep(store::RETRY * 5).await;
+        tokio::time::sleep(heddle_service::watch::RETRY * 5).await;
     }
 }

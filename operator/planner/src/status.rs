@@ -159,6 +159,6 @@ async fn write(api: &Api<DynamicObject>, kind: &ApiResource, name: &str, own: &O
         Err(error) => error.to_string(),
     };
     tracing::warn!(kind = kind.kind, name, error, "cannot write status");
-    tokio::time::sleep(store::RETRY * 2).await;
+    tokio::time::sleep(heddle_service::watch::RETRY * 2).await;
     false
 }

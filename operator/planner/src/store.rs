@@ -1,20 +1,16 @@
 //! Watches on the Kubernetes API, as plain changes by name.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fmt::Debug;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use futures::stream::{self, BoxStream, StreamExt};
 use heddle_core::catalog::{CATALOG_FILE, Catalog};
+use heddle_service::watch::{RETRY, Watchable, events};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::runtime::watcher::{self, Event};
-use kube::{Api, Resource, ResourceExt};
-use serde::de::DeserializeOwned;
+use kube::{Api, ResourceExt};
 use tokio::sync::watch;
 
-/// There are only as many planners as ResourceManagers, so they can retry briskly.
-pub const RETRY: Duration = Duration::from_secs(1);
 /// Bounds the memory that a list of every node takes.
 const PAGE_SIZE: u32 = 200;
 
@@ -29,9 +25,6 @@ pub enum Change<K> {
 
 pub type Changes<K> = BoxStream<'static, Change<K>>;
 
-pub trait Watchable: Resource + Clone + DeserializeOwned + Debug + Send + 'static {}
-impl<K: Resource + Clone + DeserializeOwned + Debug + Send + 'static> Watchable for K {}
-
 /// Every object of `api`.
 pub fn follow<K: Watchable>(api: Api<K>) -> Changes<K> {
     follow_some(api, watcher::Config::default().page_size(PAGE_SIZE))
@@ -43,15 +36,13 @@ pub fn follow_one<K: Watchable>(api: Api<K>, name: &str) -> Changes<K> {
 
 /// Keeps only names, which is enough to tell what a new list lacks.
 fn follow_some<K: Watchable>(api: Api<K>, config: watcher::Config) -> Changes<K> {
-    let url = api.resource_url().to_owned();
-    let (mut known, mut unconfirmed, mut failing) = (HashSet::new(), HashSet::new(), false);
+    let (mut known, mut unconfirmed) = (HashSet::new(), HashSet::new());
     let translate = move |event: watcher::Result<Event<K>>| match event {
         Ok(Event::Init) => {
             unconfirmed.clone_from(&known);
             Vec::new()
         }
         Ok(Event::InitApply(object) | Event::Apply(object)) => {
-            failing = false;
             unconfirmed.remove(&object.name_any());
             known.insert(object.name_any());
             vec![Change::Set(object.name_any(), Some(object))]
@@ -61,25 +52,13 @@ fn follow_some<K: Watchable>(api: Api<K>, config: watcher::Config) -> Changes<K>
             vec![Change::Set(object.name_any(), None)]
         }
         Ok(Event::InitDone) => {
-            failing = false;
             known.retain(|name| !unconfirmed.contains(name));
             let gone = std::mem::take(&mut unconfirmed).into_iter().map(|name| Change::Set(name, None));
             gone.chain([Change::Listed]).collect()
         }
-        Err(error) => {
-            if !std::mem::replace(&mut failing, true) {
-                tracing::warn!(url, %error, "cannot watch; carrying on with what is known");
-            }
-            vec![Change::Lost]
-        }
+        Err(_) => vec![Change::Lost],
     };
-    let paced = async |change| {
-        if matches!(change, Change::Lost) {
-            tokio::time::sleep(RETRY).await;
-        }
-        change
-    };
-    watcher::watcher(api, config).map(translate).flat_map(stream::iter).then(paced).boxed()
+    events(api, config).map(translate).flat_map(stream::iter).boxed()
 }
 
 pub fn read_catalog(config: &ConfigMap) -> Option<Catalog> {

@@ -7,6 +7,7 @@ mod http;
 mod probes;
 pub mod schema;
 pub mod sockets;
+pub mod watch;
 
 use std::io;
 use std::net::SocketAddr;
