@@ -1,21 +1,19 @@
 //! Discovery: how soon a fault is in the store, and what watching for one costs.
 
 use std::fs;
-use std::sync::mpsc::{self, Receiver};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use futures::StreamExt;
+use anyhow::Result;
 use heddle_crds::NodeDevices;
 use kube::api::{Patch, PatchParams, PostParams};
-use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::{Value, json};
 
+use super::store::HealthyCounts;
 use super::usage::{cpu_time, resident_mebibytes};
 use super::{Benchmark, Row, percentile};
 use crate::hardware::{Gpus, Machine, plugin};
-use crate::sandbox::{PATIENCE, runtime};
+use crate::sandbox::Kube;
 use crate::tools::go;
 use crate::{Part, Sandbox};
 
@@ -25,6 +23,7 @@ pub const BENCHMARKS: &[Benchmark] = &[
 ];
 
 const PEER: &str = "generic-device-plugin";
+const NODE: &str = "node-1";
 const TARGET: Duration = Duration::from_millis(50);
 const SAMPLES: u32 = 100;
 /// Keeps one sample's writes out of the next.
@@ -65,96 +64,72 @@ fn with_cards(count: u32) -> Result<Machine> {
     (0..count).try_for_each(|number| card(&machine, number)).map(|()| machine)
 }
 
-/// A node's count of healthy devices, as a client that watches the store sees it change.
-struct Store {
-    sandbox: Sandbox,
-    counts: Receiver<(Instant, u32)>,
+fn start(machine: &Machine, discovery: &Value) -> Result<Sandbox> {
+    Sandbox::roles().args(Part::Discovery, &[&machine.flag()]).manifest(&plugin("cards", discovery)).start()
 }
 
-impl Store {
-    fn following(machine: &Machine, discovery: &Value, devices: u32) -> Result<Self> {
-        let options = Sandbox::roles().args(Part::Discovery, &[&machine.flag()]);
-        let sandbox = options.manifest(&plugin("cards", discovery)).start()?;
-        let (arrive, counts) = mpsc::channel();
-        let versions = watcher(sandbox.kube().api::<NodeDevices>(), watcher::Config::default()).applied_objects();
-        let healthy = versions.filter_map(async |node| Some(node.ok()?.status?.summary.healthy));
-        runtime().spawn(
-            healthy.take_while(move |&count| std::future::ready(arrive.send((Instant::now(), count)).is_ok())).count(),
-        );
-        let store = Self { sandbox, counts };
-        store.arrival(devices).map(|_| store)
-    }
+/// How long each of a series of faults takes to arrive, when each is mended before the next.
+fn delays(
+    counts: &HealthyCounts,
+    devices: u32,
+    fail: impl Fn(u32) -> Result<()>,
+    mend: impl Fn(u32) -> Result<()>,
+) -> Result<Vec<Duration>> {
+    counts.arrival(devices)?;
+    let sample = |round: u32| {
+        sleep(PAUSE);
+        let (device, start) = (round * 7 % devices, Instant::now());
+        fail(device)?;
+        let delay = counts.arrival(devices - 1)? - start;
+        mend(device)?;
+        counts.arrival(devices).map(|_| delay)
+    };
+    (0..SAMPLES).map(sample).collect()
+}
 
-    fn arrival(&self, healthy: u32) -> Result<Instant> {
-        loop {
-            let (at, count) =
-                self.counts.recv_timeout(PATIENCE).with_context(|| format!("waited for {healthy} healthy"))?;
-            if count == healthy {
-                return Ok(at);
-            }
-        }
-    }
-
-    /// How long each of a series of faults takes to arrive, when each is mended before the next.
-    fn delays(
-        &self,
-        devices: u32,
-        fail: impl Fn(u32) -> Result<()>,
-        mend: impl Fn(u32) -> Result<()>,
-    ) -> Result<Vec<Duration>> {
-        let sample = |round: u32| {
-            sleep(PAUSE);
-            let (device, start) = (round * 7 % devices, Instant::now());
-            fail(device)?;
-            let delay = self.arrival(devices - 1)? - start;
-            mend(device)?;
-            self.arrival(devices).map(|_| delay)
-        };
-        (0..SAMPLES).map(sample).collect()
-    }
-
-    /// The same for a patch of one number in a copy of the node's object, which no writer could better.
-    fn least_delays(&self, devices: u32) -> Result<Vec<Duration>> {
-        let (kube, name) = (self.sandbox.kube(), "copy");
-        let (api, status) = (kube.api::<NodeDevices>(), kube.get::<NodeDevices>("node-1")?.status);
-        let patch = |status: Value| {
-            let patch = Patch::Merge(json!({"status": status}));
-            kube.call(api.patch_status(name, &PatchParams::default(), &patch)).map(drop)
-        };
-        kube.call(api.create(&PostParams::default(), &NodeDevices::new(name, Default::default())))?;
-        patch(json!(status))?;
-        let count = |healthy: u32| patch(json!({"summary": {"healthy": healthy}}));
-        self.delays(devices, |_| count(devices - 1), |_| count(devices))
-    }
+/// The same for a patch of one number in a copy of the node's object, which no writer could better.
+fn least_delays(kube: &Kube, devices: u32) -> Result<Vec<Duration>> {
+    let (api, status, name) = (kube.api::<NodeDevices>(), kube.get::<NodeDevices>(NODE)?.status, "copy");
+    let patch = |status: Value| {
+        let patch = Patch::Merge(json!({"status": status}));
+        kube.call(api.patch_status(name, &PatchParams::default(), &patch)).map(drop)
+    };
+    kube.call(api.create(&PostParams::default(), &NodeDevices::new(name, Default::default())))?;
+    patch(json!(status))?;
+    let count = |healthy: u32| patch(json!({"summary": {"healthy": healthy}}));
+    delays(&HealthyCounts::of(kube, name), devices, |_| count(devices - 1), |_| count(devices))
 }
 
 /// Heddle's delays, and those of the API server alone.
 fn vanishing(devices: u32) -> Result<[Vec<Duration>; 2]> {
     let machine = with_cards(devices)?;
-    let store = Store::following(&machine, &files(), devices)?;
+    let sandbox = start(&machine, &files())?;
+    let counts = HealthyCounts::of(sandbox.kube(), NODE);
     let remove = |number| machine.remove(&format!("/dev/card{number}"));
-    Ok([store.delays(devices, remove, |number| card(&machine, number))?, store.least_delays(devices)?])
+    Ok([delays(&counts, devices, remove, |number| card(&machine, number))?, least_delays(sandbox.kube(), devices)?])
 }
 
 /// Each XID is mended by a reset, which the driver shows by ceasing to ask for one.
 fn xids() -> Result<Vec<Duration>> {
     const RECOVERY_ACTION_CHANGED: u32 = 154;
     let gpus = Gpus::new(8)?;
-    let store = Store::following(&gpus.machine, &json!({"nvidia": {}}), 8)?;
+    let sandbox = start(&gpus.machine, &json!({"nvidia": {}}))?;
     let reset = |index| {
         ["1", "0"].into_iter().try_for_each(|action| {
             gpus.set(index, "recovery-action", action)?;
             gpus.xid(index, RECOVERY_ACTION_CHANGED).map(|()| sleep(PAUSE * 2))
         })
     };
-    store.delays(8, |index| gpus.xid(index, 119), reset)
+    delays(&HealthyCounts::of(sandbox.kube(), NODE), 8, |index| gpus.xid(index, 119), reset)
 }
 
 /// The peer scans every 5 s, so the nodes vanish at even steps through one such period.
 fn peers_delays() -> Result<Vec<Duration>> {
     const DEVICES: u32 = 20;
     let machine = with_cards(DEVICES)?;
-    let store = Store::following(&machine, &hosted_peer(&machine)?, DEVICES)?;
+    let sandbox = start(&machine, &hosted_peer(&machine)?)?;
+    let counts = HealthyCounts::of(sandbox.kube(), NODE);
+    counts.arrival(DEVICES)?;
     let remove = |number| {
         sleep(Duration::from_secs(5) / DEVICES);
         machine.remove(&format!("/dev/card{number}")).map(|()| Instant::now())
@@ -162,7 +137,7 @@ fn peers_delays() -> Result<Vec<Duration>> {
     let removals = (0..DEVICES).map(remove).collect::<Result<Vec<_>>>()?;
     let mut delays = Vec::new();
     while delays.len() < removals.len() {
-        let (at, healthy) = store.counts.recv_timeout(PATIENCE)?;
+        let (at, healthy) = counts.next()?;
         let seen = removals.iter().take((DEVICES - healthy) as usize).skip(delays.len());
         delays.extend(seen.map(|&removed| at - removed));
     }

@@ -3,6 +3,7 @@
 mod harness;
 mod plots;
 mod row;
+mod store;
 pub mod usage;
 
 mod choosing;

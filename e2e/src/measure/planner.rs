@@ -10,6 +10,7 @@ use heddle_core::hadoop::resourcemanager::{CALCULATOR, DOMINANT_CALCULATOR};
 use serde_json::{Map, json};
 use tempfile::TempDir;
 
+use super::store::HealthyCounts;
 use super::usage::cpu_time;
 use super::{Benchmark, Row, percentile};
 use crate::driver::{Fleet, Resources};
@@ -84,22 +85,30 @@ impl FaultyNode {
     pub fn time_faults(&self, sandbox: &Sandbox, heading: &str) -> Result<Vec<Row>> {
         // The scheduler has no such node for a moment during each update.
         let has = |count| Ok(sandbox.scheduled("node-1:8041", GPU).is_ok_and(|counted| counted == count));
-        let sample = |number| {
+        let stored = HealthyCounts::of(sandbox.kube(), "node-1");
+        let (mut whole, mut after_the_store) = (Vec::new(), Vec::new());
+        for number in 0..SAMPLES {
+            stored.arrival(8)?;
             wait_until("every device", || has(8))?;
             // Faults are not back to back with recoveries.
             std::thread::sleep(Duration::from_millis(100));
             let start = Instant::now();
             fs::remove_file(self.device(number))?;
             let taken = time_until(start, || has(7))?;
-            fs::write(self.device(number), "").map(|()| taken).map_err(anyhow::Error::from)
+            whole.push(taken);
+            after_the_store.push(taken.saturating_sub(stored.arrival(7)? - start));
+            fs::write(self.device(number), "")?;
+        }
+        let row = |from: &str, samples: &[Duration], percent| {
+            let what = format!("{heading}{from} to the scheduler's lower count, p{percent}");
+            Row::time(&what, percentile(samples, percent))
         };
-        let samples = (0..SAMPLES).map(sample).collect::<Result<Vec<_>>>()?;
-        let row = |percent| {
-            let what = format!("{heading}device fault to the scheduler's lower count, p{percent}");
-            Row::time(&what, percentile(&samples, percent))
-        };
-        let published = Duration::from_millis(165);
-        Ok(vec![row(50), row(99).peer("NVSentinel, as published", published).at_most(Duration::from_millis(80))])
+        let (published, target) = (Duration::from_millis(165), Duration::from_millis(80));
+        Ok(vec![
+            row("device fault", &whole, 50),
+            row("device fault", &whole, 99).peer("NVSentinel, as published", published).at_most(target),
+            row("stored fault", &after_the_store, 99),
+        ])
     }
 }
 

@@ -1,14 +1,17 @@
 //! A whole cluster of 50, 100 and 5,000 nodes: light agents and light NodeManagers, and one real node among them.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use heddle_core::pace::DEFAULT_BUDGET;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::{Patch, PatchParams};
 use serde_json::{Map, Value, json};
 
 use super::planner::{FULL_JIT, FaultyNode};
 use super::usage::{cpu_time, resident_mebibytes};
-use super::{Benchmark, Row};
+use super::{Benchmark, Row, percentile};
 use crate::driver::{Driver, Fleet};
 use crate::sandbox::{NAMESPACE, Part, Process, Sandbox, manifest, wait_until, wait_within};
 use crate::scale::traffic::{Rates, Traffic};
@@ -163,7 +166,7 @@ impl Cluster {
             Row::count("5,000 busy nodes: the API server's cores", server_cores),
             Row::mebibytes("5,000 busy nodes: the API server's memory", resident_mebibytes(server.pid()?)?),
         ];
-        rows.extend(self.real.time_faults(&self.sandbox, "5,000 busy nodes: ")?);
+        rows.extend(self.time_faults("5,000 busy nodes: ")?);
 
         let mut comeback = |what: &str, before| {
             let (rates, taken) = self.rates_until(before, |traffic| Ok(traffic.watches > self.nodes as f64 + 2.0))?;
@@ -184,6 +187,27 @@ impl Cluster {
         server.wait_until("to be ready", || kube.raw("/readyz").map(|_| true))?;
         comeback("the API server restarts", before)?;
         Ok(rows)
+    }
+
+    /// Beside them, the least that any writer waits: for a patch of a tiny object that nobody watches.
+    fn time_faults(&self, heading: &str) -> Result<Vec<Row>> {
+        let (kube, done) = (self.sandbox.kube(), AtomicBool::new(false));
+        let (api, params) = (kube.api::<ConfigMap>(), PatchParams::default());
+        kube.kubectl(&["create", "configmap", "bare"])?;
+        let bare_write = |number: u32| {
+            std::thread::sleep(Duration::from_millis(150));
+            let (patch, start) = (Patch::Merge(json!({"data": {"number": number.to_string()}})), Instant::now());
+            kube.call(api.patch("bare", &params, &patch)).map(|_| start.elapsed())
+        };
+        std::thread::scope(|scope| {
+            let numbers = (0..).take_while(|_| !done.load(Ordering::Relaxed));
+            let bare = scope.spawn(|| numbers.map(bare_write).collect::<Result<Vec<_>>>());
+            let faults = self.real.time_faults(&self.sandbox, heading);
+            done.store(true, Ordering::Relaxed);
+            let bare = bare.join().map_err(|_| anyhow!("the bare writer panicked"))??;
+            let row = |percent| Row::time(&format!("{heading}a bare write, p{percent}"), percentile(&bare, percent));
+            Ok(faults?.into_iter().chain([50, 99].map(row)).collect())
+        })
     }
 
     fn rates_until(&self, from: Traffic, done: impl Fn(&Traffic) -> Result<bool>) -> Result<(Rates, Duration)> {
