@@ -16,6 +16,8 @@ use crate::hadoop::{executor_cfg, read_text};
 const PLUGGABLE_GPU: &str = "nvidia.com/gpu";
 /// The native plugins' keys that decide which devices there are. Every other is left out.
 const CARRIED_KEYS: [&str; 3] = ["gpu.allowed-gpu-devices", "fpga.allowed-fpga-devices", "fpga.available-devices"];
+/// `UnitsConversionUtil.KNOWN_UNITS`, besides the empty one.
+const UNITS: [&str; 14] = ["p", "n", "u", "m", "k", "M", "G", "T", "P", "Ki", "Mi", "Gi", "Ti", "Pi"];
 
 struct Finder<'a> {
     site: &'a Site<'a>,
@@ -203,6 +205,9 @@ impl Finder<'_> {
         if self.found.contains_key(resource) || self.left_to_yarn.contains(resource) {
             return;
         }
+        if let Some(why) = self.illegal_unit(resource) {
+            return self.imported.left_out.push(format!("{resource}, because {why}; it stays in the site's files"));
+        }
         let has = |setting| {
             self.site.get(&format!("{RESOURCE_TYPES_KEY}.{resource}.{setting}")).is_some_and(|v| !v.is_empty())
         };
@@ -229,6 +234,22 @@ impl Finder<'_> {
         };
         self.imported.warn_of_outcome(concern, format!("{resource} {fact}"), outcome);
         self.found.insert(resource.into(), discovery);
+    }
+
+    /// What is wrong with the unit that is declared for `resource`, or written after its count, if YARN refuses it.
+    fn illegal_unit(&self, resource: &str) -> Option<String> {
+        let units_key = format!("{RESOURCE_TYPES_KEY}.{resource}.units");
+        let declared = self.site.get(&units_key).unwrap_or_default();
+        if !declared.is_empty() && [NATIVE_GPU, NATIVE_FPGA].contains(&resource) {
+            return Some(format!("{units_key} has the illegal unit {declared:?} (YARN allows this type none)"));
+        }
+        let count = self.static_count(resource).unwrap_or_default();
+        // As in `ResourceUtils.getUnits`. A value with no number before its letters, such as `${gpus}`, has no unit.
+        let (number, suffix) = count.split_at(count.find(char::is_alphabetic).unwrap_or(count.len()));
+        let suffix = if number.trim().parse::<i64>().is_ok() { suffix } else { "" };
+        let units = [(units_key, declared), (format!("{STATIC_COUNT_PREFIX}{resource}"), suffix.to_owned())];
+        let (key, unit) = units.into_iter().find(|(_, unit)| !unit.is_empty() && !UNITS.contains(&unit.as_str()))?;
+        Some(format!("{key} has the illegal unit {unit:?} (YARN knows {})", UNITS.join(", ")))
     }
 
     /// Why the devices of the module in `section` of container-executor.cfg are not isolated, if they are not.

@@ -85,6 +85,23 @@ fn counted_type_keeps_its_count_and_a_measured_one_stays_with_the_site() {
 }
 
 #[test]
+fn illegal_unit_is_named_as_the_reason_that_a_type_is_left_out() {
+    let left_out = |key: &str, value: &str| {
+        let imported = imported(&Files::yarn_site(&[(TYPES, "disk"), (key, value)]));
+        assert_eq!(discovery(&imported), json!({}));
+        imported.left_out.join("\n")
+    };
+    let (units, count) = ("yarn.resource-types.disk.units", "yarn.nodemanager.resource-type.disk");
+    assert_has(left_out(units, "GB"), &format!("disk, because {units} has the illegal unit \"GB\" (YARN knows p, n,"));
+    assert_has(left_out(count, "2gi"), &format!("disk, because {count} has the illegal unit \"gi\""));
+    for (key, value) in [(units, "Gi"), (count, "2Gi"), (count, "${disks}")] {
+        assert_has(left_out(key, value), "disk, which is not counted in devices");
+    }
+    let gpu = imported(&Files::yarn_site(&[(TYPES, GPU), ("yarn.resource-types.yarn.io/gpu.units", "G")]));
+    assert_has(gpu.left_out.join("\n"), "has the illegal unit \"G\" (YARN allows this type none)");
+}
+
+#[test]
 fn profiles_keep_the_meaning_that_yarn_gave_them() {
     let profiles = json!({
         "default": {"memory-mb": 2048, "vcores": 2},
