@@ -1,6 +1,5 @@
 //! The name of a YARN resource type.
 
-use std::fmt;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
@@ -26,22 +25,6 @@ pub enum IllegalName {
     Malformed(String),
 }
 
-impl ResourceName {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    /// The part after the domain: `gpu` of `yarn.io/gpu`.
-    pub fn short(&self) -> &str {
-        self.0.rsplit('/').next().unwrap_or(&self.0)
-    }
-
-    /// The variable that lists a container's devices of this resource.
-    pub fn variable(&self) -> String {
-        devices_variable(&self.0)
-    }
-}
-
 /// The variable that lists a container's devices of `resource`, such as `HEDDLE_DEVICES_YARN_IO_GPU`.
 pub fn devices_variable(resource: &str) -> String {
     let legal = resource.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' });
@@ -61,11 +44,5 @@ impl FromStr for ResourceName {
         } else {
             Ok(Self(name.into()))
         }
-    }
-}
-
-impl fmt::Display for ResourceName {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(formatter)
     }
 }

@@ -20,7 +20,6 @@ use serde::{Deserialize, Serialize};
 
 pub use allocate::{Choice, Shortage, check_choice};
 pub use ledger::{Holding, Trace};
-pub use reports::MAX_UNITS;
 
 use crate::catalog::Catalog;
 use crate::pace::Pace;

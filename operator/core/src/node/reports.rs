@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use heddle_crds::DevicePluginSpec;
-pub use heddle_crds::limits::MAX_UNITS;
+use heddle_crds::limits::MAX_UNITS;
 use heddle_protocol::{DeviceId, Inventory};
 use serde::{Deserialize, Serialize};
 

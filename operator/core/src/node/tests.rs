@@ -1,5 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
+use heddle_crds::limits::MAX_UNITS;
 use heddle_crds::{NodeDevicesStatus, Strategy};
 use heddle_protocol::node_manager::{DeviceRecord, KnownContainer};
 use proptest::prelude::*;
