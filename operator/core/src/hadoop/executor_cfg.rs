@@ -1,6 +1,6 @@
 //! container-executor.cfg, which configures the Linux executor's setuid program.
 
-use super::nodemanager::{CGROUPS, cgroup_root};
+use super::nodemanager::{cgroup_hierarchy, cgroup_root};
 use super::site::Site;
 
 pub const FILE: &str = "container-executor.cfg";
@@ -21,6 +21,11 @@ pub fn get<'a>(text: &'a str, section: &str, key: &str) -> Option<&'a str> {
     lines(text).find_map(|(within, _, entry)| entry.filter(|entry| within == section && entry.0 == key)).map(|e| e.1)
 }
 
+/// Whether the module that `section` configures is turned on.
+pub fn is_enabled(text: &str, section: &str) -> bool {
+    get(text, section, "module.enabled").is_some_and(|value| value.eq_ignore_ascii_case("true"))
+}
+
 /// `text` with one setting changed or added, and every other line as it was.
 fn with(text: &str, (section, key, value): Entry<'_>) -> String {
     let setting = format!("{key}={value}");
@@ -37,11 +42,10 @@ fn with(text: &str, (section, key, value): Entry<'_>) -> String {
 
 /// `text` with what YARN's device framework needs in order to deny a device, and the settings that it lacked.
 pub(super) fn with_device_module(text: &str, site: &Site<'_>) -> (String, Vec<String>) {
-    let root = cgroup_root(site);
-    let hierarchy = site.get(&format!("{CGROUPS}.hierarchy")).unwrap_or_else(|| "hadoop-yarn".into());
-    let mut needed = vec![("cgroups", "yarn-hierarchy", hierarchy.trim_matches('/')), ("cgroups", "root", &*root)];
+    let (root, hierarchy) = (cgroup_root(site), cgroup_hierarchy(site));
+    let mut needed = vec![("cgroups", "yarn-hierarchy", &*hierarchy), ("cgroups", "root", &*root)];
     needed.retain(|(section, key, _)| get(text, section, key).is_none());
-    if !get(text, "devices", "module.enabled").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+    if !is_enabled(text, "devices") {
         needed.push(("devices", "module.enabled", "true"));
     }
     let lacked = needed.iter().map(|(section, key, value)| format!("[{section}] {key}={value}")).collect();

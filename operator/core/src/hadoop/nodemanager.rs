@@ -138,6 +138,11 @@ pub(super) fn cgroup_root(site: &Site<'_>) -> String {
     site.get(&format!("{CGROUPS}.mount-path")).unwrap_or_else(|| "/sys/fs/cgroup".into())
 }
 
+/// The cgroup that YARN puts its containers below, with no slash at either end.
+pub fn cgroup_hierarchy(site: &Site<'_>) -> String {
+    site.get(&format!("{CGROUPS}.hierarchy")).as_deref().unwrap_or("hadoop-yarn").trim_matches('/').to_owned()
+}
+
 fn has_device_cgroups(site: &Site<'_>) -> bool {
     site.is_true(&format!("{CGROUPS}.mount")) || site.host.is_directory(&format!("{}/devices", cgroup_root(site)))
 }

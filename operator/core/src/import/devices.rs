@@ -257,9 +257,8 @@ impl Finder<'_> {
         if self.site.get(EXECUTOR).is_none_or(|class| class == STOCK_DEFAULT_EXECUTOR) {
             return Some("is counted but not isolated: the default executor never assigns a device".into());
         }
-        let is_on = self.cfg_value(section, "module.enabled").is_some_and(|value| value.eq_ignore_ascii_case("true"));
-        (self.cfg.is_some() && !is_on)
-            .then(|| format!("cannot be isolated: [{section}] module.enabled is not true in {}", executor_cfg::FILE))
+        let is_off = !executor_cfg::is_enabled(self.cfg.as_deref()?, section);
+        is_off.then(|| format!("cannot be isolated: [{section}] module.enabled is not true in {}", executor_cfg::FILE))
     }
 
     fn static_count(&self, resource: &str) -> Option<String> {

@@ -1,7 +1,7 @@
 //! Whether YARN's own device plugins can make the cgroup that each container then needs.
 
 use heddle_core::hadoop::nodemanager::{
-    CGROUPS, EXECUTOR, Executor, FRAMEWORK_ENABLED, NATIVE_PLUGINS, STOCK_DEFAULT_EXECUTOR,
+    CGROUPS, EXECUTOR, Executor, FRAMEWORK_ENABLED, NATIVE_PLUGINS, STOCK_DEFAULT_EXECUTOR, cgroup_hierarchy,
 };
 use heddle_core::hadoop::site::Site;
 use heddle_core::hadoop::{executor_cfg, read_text};
@@ -18,12 +18,11 @@ pub fn examine(site: &Site<'_>, machine: Option<&Machine>) -> Vec<Finding> {
     if modules.is_empty() || site.get(EXECUTOR).is_none_or(has_no_cgroups) {
         return Vec::new();
     }
-    let hierarchy = site.get(&format!("{CGROUPS}.hierarchy")).unwrap_or_else(|| "hadoop-yarn".into());
-    let hierarchy = hierarchy.trim_matches('/');
-    let mut findings = of_executor(site, &modules, hierarchy);
+    let hierarchy = cgroup_hierarchy(site);
+    let mut findings = of_executor(site, &modules, &hierarchy);
     // With this setting the NodeManager mounts the controller and makes its hierarchy as root.
     let mounts_its_own = site.is_true(&format!("{CGROUPS}.mount"));
-    findings.extend(machine.filter(|_| !mounts_its_own).and_then(|machine| of_host(site, machine, hierarchy)));
+    findings.extend(machine.filter(|_| !mounts_its_own).and_then(|machine| of_host(site, machine, &hierarchy)));
     findings
 }
 
@@ -34,15 +33,11 @@ fn of_executor(site: &Site<'_>, modules: &[&str], hierarchy: &str) -> Vec<Findin
         Ok(None) => return vec![SITE_WARNING.on(file, "it is not in this directory, so it was not checked")],
         Err(error) => return vec![SITE_WARNING.on(file, format!("it was not checked: {error}"))],
     };
-    let value = |section, key| executor_cfg::get(&text, section, key);
-    let is_off = |module: &&&str| {
-        !executor_cfg::get(&text, module, "module.enabled").is_some_and(|it| it.eq_ignore_ascii_case("true"))
-    };
-    let mut faults: Vec<_> =
-        modules.iter().filter(is_off).map(|it| format!("[{it}] module.enabled is not true")).collect();
+    let off = modules.iter().filter(|module| !executor_cfg::is_enabled(&text, module));
+    let mut faults: Vec<_> = off.map(|module| format!("[{module}] module.enabled is not true")).collect();
     let mount_path = site.get(&format!("{CGROUPS}.mount-path"));
     for (key, yarns) in [("root", mount_path.as_deref()), ("yarn-hierarchy", Some(hierarchy))] {
-        match (value("cgroups", key), yarns) {
+        match (executor_cfg::get(&text, "cgroups", key), yarns) {
             (None, _) => faults.push(format!("[cgroups] has no {key}")),
             (Some(own), Some(yarns)) if own.trim_matches('/') != yarns.trim_matches('/') => {
                 faults.push(format!("[cgroups] {key} is {own} where yarn-site.xml has {yarns}"));
