@@ -5,10 +5,11 @@ mod census;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use heddle_crds::ProfileFit;
+use heddle_protocol::placement::{Amounts, MEMORY, VCORES};
 use heddle_protocol::rm::{Limits, Resources};
 
 pub use self::census::Census;
-use crate::profiles::{Amounts, ProfileTable};
+use crate::profiles::ProfileTable;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeRoom {
@@ -143,7 +144,7 @@ pub fn unknown_resource(profile: &Amounts, known: &BTreeSet<String>) -> Option<S
 fn resources(amounts: &Amounts) -> Resources {
     let mut devices = amounts.clone();
     let mut take = |name| devices.remove(name).unwrap_or(0);
-    let (memory_mb, vcores) = (take("memory-mb"), take("vcores"));
+    let (memory_mb, vcores) = (take(MEMORY), take(VCORES));
     devices.retain(|_, count| *count > 0);
     Resources { memory_mb, vcores, devices }
 }

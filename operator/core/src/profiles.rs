@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use heddle_crds::Profile;
+use heddle_protocol::placement::{Amounts, MEMORY, VCORES};
 use serde::Serialize;
 
 use crate::catalog::Catalog;
@@ -12,9 +13,9 @@ use crate::quantity;
 pub const DEFAULT_PROFILE: &str = "default";
 
 /// Profiles by name, each as amounts by YARN resource name.
+///
+/// They are bare numbers: the RM drops the unit of `memory-mb`, and would read `2Gi` as 2 MB.
 pub type ProfileTable = BTreeMap<String, Amounts>;
-/// Bare numbers: the RM drops the unit of `memory-mb`, and would read `2Gi` as 2 MB.
-pub type Amounts = BTreeMap<String, u64>;
 
 impl Catalog {
     /// Each profile that a policy defines, with the policy that wins it.
@@ -52,7 +53,7 @@ pub fn default_profile() -> Amounts {
 }
 
 fn size(mebibytes: u64, vcores: u64) -> Amounts {
-    Amounts::from([("memory-mb".into(), mebibytes), ("vcores".into(), vcores)])
+    Amounts::from([(MEMORY.into(), mebibytes), (VCORES.into(), vcores)])
 }
 
 /// The text of `resource-profiles.json`, with one profile to a line so that a diff reads well.

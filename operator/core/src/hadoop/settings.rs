@@ -11,6 +11,7 @@ pub const PROFILES: &str = "resource-profiles.json";
 
 pub const RESOURCE_TYPES_KEY: &str = "yarn.resource-types";
 pub const MANAGED_RESOURCES_KEY: &str = "heddle.resources";
+pub(super) const REVISION_KEY: &str = "heddle.revision";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Setting {
@@ -100,7 +101,7 @@ pub fn entries(list: &str) -> impl Iterator<Item = &str> {
 pub fn for_every_role(catalog: &Catalog) -> Vec<Setting> {
     vec![
         Setting::append(RESOURCE_TYPES_KEY, &catalog.resources).in_file(RESOURCE_TYPES),
-        Setting::set("heddle.revision", catalog.revision()),
+        Setting::set(REVISION_KEY, catalog.revision()),
         Setting::set(MANAGED_RESOURCES_KEY, catalog.resources.iter().cloned().collect::<Vec<_>>().join(",")),
     ]
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use heddle_crds::limits::RESERVED_PROFILES;
 use heddle_protocol::json;
+use heddle_protocol::placement::{MEMORY, VCORES};
 use serde_json::{Map, Value};
 
 use super::resourcemanager::{PROFILES_ENABLED, PROFILES_FILE};
-use super::settings::PROFILES;
+use super::settings::{PROFILES, REVISION_KEY};
 use super::site::Site;
 use super::{Host, SiteError};
 
@@ -27,7 +28,7 @@ pub fn read(site: &Site<'_>) -> Result<Option<SiteProfiles>, SiteError> {
         return Ok(None);
     }
     let configured = || site.get(PROFILES_FILE).unwrap_or_else(|| PROFILES.into());
-    let is_heddles_output = site.get("heddle.revision").is_some();
+    let is_heddles_output = site.get(REVISION_KEY).is_some();
     let Some(file) = site.get(KEY).or_else(|| (!is_heddles_output).then(configured)) else { return Ok(None) };
     match read_file(site.host, file.clone())? {
         None if file != PROFILES => Err(SiteError::malformed(PROFILES_FILE, format!("{file} does not exist"))),
@@ -47,7 +48,7 @@ pub fn read_file(host: &dyn Host, file: String) -> Result<Option<SiteProfiles>, 
         }
         // The RM passes over any other entry, and sites keep licence text there.
         if let Value::Object(amounts) = entry {
-            if !amounts.contains_key("memory-mb") || !amounts.contains_key("vcores") {
+            if !amounts.contains_key(MEMORY) || !amounts.contains_key(VCORES) {
                 return refuse("needs both memory-mb and vcores");
             }
             table.insert(name, amounts);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use heddle_crds::limits::MAX_PROFILES;
 use heddle_crds::{PlacementPolicySpec, Profile};
+use heddle_protocol::placement::{MEMORY, VCORES};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use serde_json::{Map, Value};
 
@@ -71,17 +72,15 @@ fn convert(amounts: &Map<String, Value>, place: &str, imported: &mut Imported) -
         let misread = |units| format!("{place}: YARN drops the unit, and reads \"{written}\" as {count} {units}");
         match resource.as_str() {
             _ if unit.is_empty() => {}
-            "memory-mb" => {
-                imported.warn_of_outcome(Concern::Misleading, misread("MB"), &format!("so it stays {count}Mi"))
-            }
-            "vcores" => imported.warn(Concern::Misleading, misread("vcores")),
+            MEMORY => imported.warn_of_outcome(Concern::Misleading, misread("MB"), &format!("so it stays {count}Mi")),
+            VCORES => imported.warn(Concern::Misleading, misread("vcores")),
             _ => return Err(format!("{resource} is {amount}, which is not a number of devices")),
         }
         counts.insert(resource.clone(), count);
     }
-    let memory = match counts.remove("memory-mb").unwrap_or_default() {
+    let memory = match counts.remove(MEMORY).unwrap_or_default() {
         mebibytes if mebibytes % 1024 == 0 => format!("{}Gi", mebibytes / 1024),
         mebibytes => format!("{mebibytes}Mi"),
     };
-    Ok(Profile { memory: Quantity(memory), vcores: counts.remove("vcores").unwrap_or_default(), resources: counts })
+    Ok(Profile { memory: Quantity(memory), vcores: counts.remove(VCORES).unwrap_or_default(), resources: counts })
 }
