@@ -198,8 +198,13 @@ impl DeviceStatus {
 
     /// The id without the number of its share.
     pub fn device_id(&self) -> &str {
-        self.id.split('#').next().unwrap_or_default()
+        device_of(&self.id)
     }
+}
+
+/// The device's own id, from that of one of its shares: `a` of `a#2`.
+pub fn device_of(unit: &str) -> &str {
+    unit.split_once('#').map_or(unit, |(device, _)| device)
 }
 
 /// A YARN container that holds a device.

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use heddle_core::node::device_of;
-use heddle_crds::NodeDevices;
+use heddle_crds::{NodeDevices, device_of};
 
 use super::cluster::name_of;
 use super::connection::duration;
@@ -56,7 +55,7 @@ fn obstacle(node: &NodeDevices, devices: &[String]) -> anyhow::Result<Option<Str
     if node.status.as_ref().map(|status| status.observed_generation) < node.metadata.generation {
         return Ok(Some("the agent to confirm the cordon".into()));
     }
-    let ours = devices_of(node).filter(|found| devices.iter().any(|id| id == device_of(&found.device.id)));
+    let ours = devices_of(node).filter(|found| devices.iter().any(|id| id == found.device.device_id()));
     let (mut held, mut holders) = (BTreeSet::new(), BTreeSet::new());
     for (id, holder) in ours.filter_map(|found| Some((&found.device.id, found.device.holder.as_ref()?))) {
         held.insert(device_of(id));

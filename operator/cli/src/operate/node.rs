@@ -1,7 +1,6 @@
 //! What one NodeDevices says of its devices and its NodeManager.
 
-use heddle_core::node::device_of;
-use heddle_crds::{Cordon, DeviceStatus, NodeDevices, NodeManagerStatus, PluginDevices};
+use heddle_crds::{Cordon, DeviceStatus, NodeDevices, NodeManagerStatus, PluginDevices, device_of};
 
 use super::cluster::name_of;
 

@@ -13,7 +13,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use heddle_crds::{DevicePluginSpec, NodeDevicesSpec};
+use heddle_crds::{DevicePluginSpec, NodeDevicesSpec, device_of};
 use heddle_protocol::node_manager::Identity;
 use heddle_protocol::{DeviceId, Inventory};
 use serde::{Deserialize, Serialize};
@@ -219,9 +219,4 @@ impl Memory {
         }
         self.selected_spec(plugin).is_none().then(|| format!("DevicePlugin {plugin} does not select this node"))
     }
-}
-
-/// The device's own id, from that of one of its shares.
-pub fn device_of(unit: &str) -> &str {
-    unit.split_once('#').map_or(unit, |(device, _)| device)
 }

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use heddle_crds::DeviceStatus;
+use heddle_crds::{DeviceStatus, device_of};
 use heddle_protocol::{Device, DeviceId, DeviceNumber};
 
-use super::{HostClaims, Memory, Seconds, device_of};
+use super::{HostClaims, Memory, Seconds};
 use crate::topology::Topology;
 
 #[derive(Debug, Default)]

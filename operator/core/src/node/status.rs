@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use heddle_crds::conditions::{Progress, UNKNOWN_DEVICE, dated};
-use heddle_crds::{Absence, DeviceStatus, Holder, NodeDevicesStatus, NodeSummary, PluginDevices};
+use heddle_crds::{Absence, DeviceStatus, Holder, NodeDevicesStatus, NodeSummary, PluginDevices, device_of};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
-use super::{Node, Seconds, device_of};
+use super::{Node, Seconds};
 use crate::topology::links;
 
 /// How many holders fit on the summary's one line.

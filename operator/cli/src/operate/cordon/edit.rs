@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{bail, ensure};
 use heddle_core::near_miss;
-use heddle_core::node::device_of;
-use heddle_crds::{ClearedFault, Cordon, DeviceStatus, NodeDevices, NodeDevicesSpec};
+use heddle_crds::{ClearedFault, Cordon, DeviceStatus, NodeDevices, NodeDevicesSpec, device_of};
 
 use crate::operate::cluster::name_of;
 use crate::operate::node::devices_of;
@@ -37,7 +36,7 @@ pub fn uncordon(node: &NodeDevices, named: &[String], clear_fault: bool) -> anyh
     let cordoned = BTreeSet::from_iter(node.spec.cordons.iter().map(|cordon| device_of(&cordon.device)));
     for id in chosen(node, named, cordoned.iter().copied())? {
         edit.spec.cordons.retain(|cordon| device_of(&cordon.device) != id);
-        let device = devices_of(node).map(|found| found.device).find(|device| device_of(&device.id) == id);
+        let device = devices_of(node).map(|found| found.device).find(|device| device.device_id() == id);
         let reason = device.and_then(|device| device.reason.as_deref()).unwrap_or_default();
         let rest = match device.and_then(|device| device.since.clone()) {
             Some(since) if clear_fault => {
@@ -63,7 +62,7 @@ fn chosen<'a>(
     named: &'a [String],
     also_known: impl IntoIterator<Item = &'a str>,
 ) -> anyhow::Result<BTreeSet<&'a str>> {
-    let known: BTreeSet<_> = devices_of(node).map(|found| device_of(&found.device.id)).chain(also_known).collect();
+    let known: BTreeSet<_> = devices_of(node).map(|found| found.device.device_id()).chain(also_known).collect();
     ensure!(!known.is_empty(), "{} has no devices", name_of(node));
     let named: BTreeSet<_> = named.iter().map(|id| device_of(id)).collect();
     if let Some(unknown) = named.difference(&known).next() {
