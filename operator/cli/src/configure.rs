@@ -14,7 +14,7 @@ use heddle_core::hadoop::settings::{CORE_SITE, YARN_SITE};
 use heddle_service::files;
 use similar::TextDiff;
 
-use crate::manifests;
+use crate::input;
 use crate::site_directory::SiteDirectory;
 
 const MAX_JAR_BYTES: usize = 64 << 20;
@@ -102,7 +102,7 @@ impl Configure {
 
     fn catalog(&self) -> anyhow::Result<Catalog> {
         let path = self.from.join(CATALOG_FILE);
-        let bytes = manifests::read_bytes(&path)
+        let bytes = input::read(&path)
             .with_context(|| format!("--from must hold the fragments that Heddle renders: {}", path.display()))?;
         Catalog::parse(&bytes).with_context(|| path.display().to_string())
     }

@@ -2,6 +2,7 @@
 
 mod configure;
 mod import;
+mod input;
 mod invocation;
 #[cfg(target_os = "linux")]
 mod linux;

@@ -1,12 +1,12 @@
 //! Finds the manifests that `-f` names, as kubectl does.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use heddle_core::document;
 use heddle_core::manifest::{self, Object};
+
+use crate::input;
 
 /// One of Heddle's objects, and the file that it came from.
 pub struct Found {
@@ -19,19 +19,10 @@ pub fn read(path: &Path, recursive: bool) -> anyhow::Result<Vec<Found>> {
     let mut found = Vec::new();
     for path in if path.is_dir() { files_in(path, recursive)? } else { vec![path.into()] } {
         let file = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
-        let objects = read_bytes(&path).map_err(anyhow::Error::from).and_then(|bytes| Ok(manifest::parse(&bytes)?));
+        let objects = input::read(&path).map_err(anyhow::Error::from).and_then(|bytes| Ok(manifest::parse(&bytes)?));
         found.extend(objects.context(file.clone())?.into_iter().map(|object| Found { file: file.clone(), object }));
     }
     Ok(found)
-}
-
-/// A file, or standard input for `-`. Reading stops just past the limit, which the parser then reports.
-pub fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
-    let source: Box<dyn Read> =
-        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut bytes = Vec::new();
-    source.take(document::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 fn files_in(directory: &Path, recursive: bool) -> anyhow::Result<Vec<PathBuf>> {

@@ -11,7 +11,7 @@ use heddle_core::topology::matrix::Matrix;
 use heddle_crds::Strategy;
 use serde_json::json;
 
-use crate::manifests;
+use crate::input;
 
 /// Shows which GPUs of a machine a container would get
 #[derive(clap::Args)]
@@ -57,7 +57,7 @@ impl Pick {
     }
 
     fn read(&self) -> anyhow::Result<Matrix> {
-        Ok(Matrix::parse(&document::text(&manifests::read_bytes(&self.topology)?)?)?)
+        Ok(Matrix::parse(&document::text(&input::read(&self.topology)?)?)?)
     }
 
     /// The positions of the free GPUs in the matrix.

@@ -10,7 +10,7 @@ use heddle_core::placement::{AlgorithmName, Decisions, Request};
 use heddle_protocol::placement::{Amounts, MEMORY, VCORES};
 use serde::Serialize;
 
-use crate::manifests;
+use crate::input;
 use crate::table::table;
 
 /// A request's row names this many of its nodes.
@@ -57,7 +57,7 @@ struct Rejected<'a> {
 
 impl Plan {
     pub fn run(self) -> anyhow::Result<()> {
-        let read = || anyhow::Ok(Scenario::parse(&manifests::read_bytes(&self.filename)?)?);
+        let read = || anyhow::Ok(Scenario::parse(&input::read(&self.filename)?)?);
         let scenario = read().with_context(|| self.filename.display().to_string())?;
         let mut algorithm = self.algorithm.build();
         algorithm.start(&scenario.nodes);

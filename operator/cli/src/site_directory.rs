@@ -22,7 +22,7 @@ impl Host for SiteDirectory {
         match path.metadata() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Ok(found) if !found.is_file() => Err(io::Error::other("is not a plain file")),
-            found => found.and_then(|_| crate::manifests::read_bytes(&path)).map(Some),
+            found => found.and_then(|_| crate::input::read(&path)).map(Some),
         }
     }
 
