@@ -21,7 +21,7 @@ pub struct NodeRoom {
 /// A node's change costs one step for each distinct profile size, however many nodes there are.
 #[derive(Debug, Default)]
 pub struct Room {
-    free: HashMap<String, NodeRoom>,
+    nodes: HashMap<String, NodeRoom>,
     /// The nodes of each whole size.
     shapes: BTreeMap<Resources, BTreeSet<String>>,
     limits: Limits,
@@ -33,10 +33,10 @@ pub struct Room {
 impl Room {
     /// True if the node's room has changed.
     pub fn set_node(&mut self, node: &str, room: Option<NodeRoom>) -> bool {
-        if self.free.get(node) == room.as_ref() {
+        if self.nodes.get(node) == room.as_ref() {
             return false;
         }
-        let old = self.free.remove(node);
+        let old = self.nodes.remove(node);
         let none = NodeRoom::default();
         let (before, after) = (old.as_ref().unwrap_or(&none), room.as_ref().unwrap_or(&none));
         let reshaped = before.whole != after.whole || old.is_some() != room.is_some();
@@ -54,7 +54,7 @@ impl Room {
                 self.shapes.entry(after.whole.clone()).or_default().insert(node.into());
             }
         }
-        self.free.extend(room.map(|room| (node.to_owned(), room)));
+        self.nodes.extend(room.map(|room| (node.to_owned(), room)));
         true
     }
 
@@ -103,7 +103,7 @@ impl Room {
         for size in sizes {
             self.sizes.entry(size).or_insert_with_key(|size| {
                 if alike.is_empty() {
-                    self.free.values().for_each(|room| *alike.entry(&room.free).or_default() += 1);
+                    self.nodes.values().for_each(|room| *alike.entry(&room.free).or_default() += 1);
                 }
                 let holders = self.shapes.iter().filter(|(whole, _)| fits(size, whole));
                 let now = alike.iter().map(|(free, nodes)| how_many(size, free) * nodes).sum();

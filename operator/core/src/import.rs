@@ -71,8 +71,8 @@ pub fn import(host: &dyn Host, options: &Options) -> Result<Imported, SiteError>
         Ok(_) => {}
         Err(unfit) => imported.warn(Concern::Misleading, unfit),
     }
-    let has_profiles = !imported.policies.is_empty() || !imported.left_out.is_empty();
-    if site.files().iter().all(|file| file.original.is_none()) && !has_profiles {
+    let found_anything = !imported.policies.is_empty() || !imported.left_out.is_empty();
+    if site.files().iter().all(|file| file.original.is_none()) && !found_anything {
         return Err(SiteError::Unfit("has none of Hadoop's files, such as yarn-site.xml or resource-types.xml".into()));
     }
     Ok(imported)

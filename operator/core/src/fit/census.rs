@@ -23,7 +23,7 @@ impl Room {
             wanted.push(&smallest);
         }
         let mut census = Census::default();
-        for room in self.free.values() {
+        for room in self.nodes.values() {
             let free = room.free.device(resource);
             census.installed += room.whole.device(resource);
             census.free += free;
