@@ -66,7 +66,8 @@ impl Plan {
 
         let mut out = BufWriter::new(io::stdout().lock());
         if self.output.is_some() {
-            serde_json::to_writer(&mut out, &answer(&scenario, &decisions))?;
+            // `main` knows a closed pipe only as an I/O error.
+            serde_json::to_writer(&mut out, &answer(&scenario, &decisions)).map_err(io::Error::from)?;
         } else {
             out.write_all(table(&request_rows(&scenario, &decisions)).as_bytes())?;
             writeln!(out)?;

@@ -3,6 +3,7 @@
 mod completion;
 mod configure;
 mod limits;
+mod plan;
 mod render;
 
 use std::fs;
