@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{Finding, Rule};
 use crate::chaos::history::{CARDS, Card, Ending, History, Job, Listing, Look, Moment, Span};
 use crate::chaos::schedule::Target;
+use crate::driver::ContainerStatus;
 
 /// YARN's status for a container whose launch its NodeManager's death cut short.
 const LOST: i32 = 154;
@@ -60,11 +61,15 @@ fn may_be_unconfined(history: &History, node: usize, at: Moment) -> bool {
     restarts_since_calm(history, node, at).any(alone)
 }
 
-/// Those of a NodeManager, from the last calm point before `at` until then.
+/// The outages of a node's NodeManager that ended its process.
+fn restarts(history: &History, node: usize) -> impl Iterator<Item = Span> {
+    history.outages_of(Target::NodeManager, node).filter(|outage| !outage.paused).map(|outage| outage.span)
+}
+
+/// Those from the last calm point before `at` until then.
 fn restarts_since_calm(history: &History, node: usize, at: Moment) -> impl Iterator<Item = Span> {
-    let restarts = history.outages_of(Target::NodeManager, node).filter(|outage| !outage.paused);
     let settled = move |span: &Span| history.calm_points.iter().any(|calm| (span.until..at).contains(calm));
-    restarts.map(|outage| outage.span).filter(move |span| span.from <= at && !settled(span))
+    restarts(history, node).filter(move |span| span.from <= at && !settled(span))
 }
 
 fn opens_its_own(history: &History, job: &Job) -> Broken {
@@ -81,21 +86,29 @@ fn opens_its_own(history: &History, job: &Job) -> Broken {
 
 fn ends_well(history: &History, job: &Job) -> Broken {
     let exit = job.exit.as_ref()?;
-    let launching = Span { from: job.started, until: job.life().map_or(Moment::MAX, |life| life.from) };
-    // ContainerImpl gives a recovered container no retries, unless it has used one already.
-    let wants_retry = job.told_to_end && job.ending == Ending::Relaunch && !job.looks.is_empty();
-    let interrupted = |span: Span| {
-        history.outages_of(Target::NodeManager, job.node).any(|outage| !outage.paused && outage.span.touches(span))
-    };
     let as_told = job.told_to_end && (exit.exit_status == 0 || job.ending == Ending::Stop);
     // Stock YARN loses these too.
-    let lost = ((exit.exit_status == LOST || exit.diagnostics.contains(LAUNCHED_EARLY)) && interrupted(launching))
-        || (exit.exit_status == ABORTED && restarts_since_calm(history, job.node, job.started).next().is_some())
-        || (matches!(exit.exit_status, LOST | 1)
-            && wants_retry
-            && interrupted(Span { until: Moment::MAX, ..launching }));
+    let excuses = [launch_was_cut_short, was_aborted_after_a_restart, retry_was_dropped];
+    let excused = excuses.iter().any(|excuse| excuse(history, job, exit));
     let rule = if job.looks.is_empty() { Rule::JobsWait } else { Rule::NoKill };
-    (!as_told && !lost).then(|| (rule, format!("ended unasked: {exit:?}")))
+    (!as_told && !excused).then(|| (rule, format!("ended unasked: {exit:?}")))
+}
+
+fn launch_was_cut_short(history: &History, job: &Job, exit: &ContainerStatus) -> bool {
+    let launching = Span { from: job.started, until: job.life().map_or(Moment::MAX, |life| life.from) };
+    (exit.exit_status == LOST || exit.diagnostics.contains(LAUNCHED_EARLY))
+        && restarts(history, job.node).any(|restart| restart.touches(launching))
+}
+
+fn was_aborted_after_a_restart(history: &History, job: &Job, exit: &ContainerStatus) -> bool {
+    exit.exit_status == ABORTED && restarts_since_calm(history, job.node, job.started).next().is_some()
+}
+
+/// ContainerImpl gives a recovered container no retries, unless it has used one already.
+fn retry_was_dropped(history: &History, job: &Job, exit: &ContainerStatus) -> bool {
+    let wants_retry = job.told_to_end && job.ending == Ending::Relaunch && !job.looks.is_empty();
+    let was_recovered = restarts(history, job.node).any(|restart| job.started <= restart.until);
+    matches!(exit.exit_status, LOST | 1) && wants_retry && was_recovered
 }
 
 fn devices_have_one_holder(history: &History) -> Vec<Finding> {

@@ -5,7 +5,7 @@ use heddle_crds::{DeviceStatus, Holder, IsolationLevel, NodeDevicesStatus, NodeM
 use super::Rule::*;
 use super::*;
 use crate::chaos::cluster::{SPARE, SPARES_ON_A_NODE, VERSION, cards_plugin};
-use crate::chaos::history::{CARDS, Card, History, Job, Listing, Look, Moment, Outage, Removal, Span};
+use crate::chaos::history::{CARDS, Card, Ending, History, Job, Listing, Look, Moment, Outage, Removal, Span};
 use crate::chaos::schedule::Target;
 use crate::driver::ContainerStatus;
 use crate::hardware::RESOURCE;
@@ -121,6 +121,24 @@ fn a_container_ends_when_told_unless_its_node_manager_died_during_the_launch() {
         })
     };
     assert_eq!((aborted(140), aborted(195)), (vec![], vec![NoKill]));
+}
+
+#[test]
+fn only_a_container_that_its_node_manager_recovered_may_lose_its_retry() {
+    let failed = |ending: Ending, status: i32, from: Moment, paused: bool| {
+        broken_by(|it| {
+            *new(it) = Job { ending, told_to_end: true, exit: exit(status), ..holder(200, &[0]) };
+            kill(it, Target::NodeManager, from, from + 3);
+            it.outages[0].paused = paused;
+        })
+    };
+    assert_eq!(failed(Ending::Relaunch, 1, 205, false), []);
+    assert_eq!(failed(Ending::Relaunch, 154, 205, false), []);
+    assert_eq!(failed(Ending::Relaunch, 1, 199, false), [], "recovered before it first ran");
+    assert_eq!(failed(Ending::Relaunch, 1, 150, false), [NoKill], "started after the restart");
+    assert_eq!(failed(Ending::Relaunch, 1, 205, true), [NoKill], "a pause recovers nothing");
+    assert_eq!(failed(Ending::Relaunch, 137, 205, false), [NoKill]);
+    assert_eq!(failed(Ending::Exit, 1, 205, false), [NoKill]);
 }
 
 #[test]
