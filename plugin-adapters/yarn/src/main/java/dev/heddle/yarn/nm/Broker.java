@@ -132,6 +132,8 @@ final class Broker {
       // The NodeManager is stopping. A launch that returned would be stored as failed, and so lost to the next one.
       while (context.getNMStateStore().canRecover()) {
         LockSupport.park();
+        // park returns at once for as long as the thread is marked as interrupted.
+        Thread.interrupted();
       }
       throw new InterruptedIOException("Interrupted while waiting for devices");
     } catch (IOException e) {
