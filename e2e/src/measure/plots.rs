@@ -13,6 +13,8 @@ const FONT: (&str, u32) = ("sans-serif", 15);
 const TITLE: (&str, u32) = ("sans-serif", 20);
 const GOOD: RGBColor = RGBColor(0x00, 0x72, 0xb2);
 const BAD: RGBColor = RGBColor(0xd5, 0x5e, 0x00);
+/// Each is dark enough for a thin line on white.
+const LINES: [RGBColor; 5] = [GOOD, BAD, RGBColor(0x11, 0x77, 0x33), BLACK, RGBColor(0xaa, 0x44, 0x99)];
 
 pub fn draw(rows: &[Row], folder: &Path) -> Result<()> {
     std::fs::create_dir_all(folder)?;
@@ -67,10 +69,12 @@ fn courses(file: &Path, rows: &[Row]) -> Result<()> {
     let mut mesh = chart.configure_mesh();
     mesh.max_light_lines(0).label_style(FONT).x_label_formatter(&whole).y_label_formatter(&whole);
     mesh.x_desc("Seconds").y_desc("Requests a second").draw()?;
-    for (number, row) in rows.iter().enumerate() {
-        let style = Palette9999::pick(number).stroke_width(2);
+    for (row, colour) in rows.iter().zip(LINES.iter().cycle()) {
+        let style = colour.stroke_width(2);
+        // What follows the last comma describes the row's peak, and the line is the whole course.
+        let name = row.what().rsplit_once(", ").map_or(row.what(), |(name, _)| name);
         let line = chart.draw_series(LineSeries::new(row.course().iter().copied(), style))?;
-        line.label(row.what()).legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
+        line.label(name).legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
     }
     chart.configure_series_labels().position(SeriesLabelPosition::UpperLeft).label_font(FONT).draw()?;
     Ok(page.present()?)
@@ -87,14 +91,14 @@ mod tests {
             Row::count("a <b> c", 2.0).peer("stock", 50.0),
             Row::count("late", 8.0).at_most(4.0),
             Row::count("none at all", 0.0).at_most(0.0),
-            Row::peak("writes", vec![(10.0, 3.0), (20.0, 5.0)]),
+            Row::peak("5,000 nodes: writes, busiest 10 s", vec![(10.0, 3.0), (20.0, 5.0)]),
         ];
         draw(&rows, folder.path())?;
         let plot = |name| std::fs::read_to_string(folder.path().join(name));
         let (peers, targets) = (plot("peers.svg")?, plot("targets.svg")?);
         assert!(peers.contains("a &lt;b&gt; c (stock)") && peers.contains("\n25\n") && !peers.contains("late"));
         assert!(targets.contains("late") && targets.contains("\n0.5\n") && !targets.contains("none at all"));
-        assert!(plot("traffic.svg")?.contains("writes"));
+        assert!(plot("traffic.svg")?.contains("\n5,000 nodes: writes\n"));
         Ok(())
     }
 }
