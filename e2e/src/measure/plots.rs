@@ -1,5 +1,6 @@
 //! The plots of docs/performance.md.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
@@ -19,10 +20,20 @@ const LINES: [RGBColor; 5] = [GOOD, BAD, RGBColor(0x11, 0x77, 0x33), BLACK, RGBC
 pub fn draw(rows: &[Row], folder: &Path) -> Result<()> {
     std::fs::create_dir_all(folder)?;
     let against_peer = |row: &Row| Some((format!("{} ({})", row.what(), row.peer_name()?), row.ratio()?));
-    let against_target = |row: &Row| Some((row.what().to_owned(), row.headroom()?));
     factors(&folder.join("peers.svg"), "Times better than the peer", rows.iter().filter_map(against_peer))?;
-    factors(&folder.join("targets.svg"), "Times better than the target", rows.iter().filter_map(against_target))?;
+    factors(&folder.join("targets.svg"), "Times better than the target", least_headrooms(rows).into_iter())?;
     courses(&folder.join("traffic.svg"), rows)
+}
+
+/// A figure with several peers has a row for each, and is shown once, against its hardest target.
+fn least_headrooms(rows: &[Row]) -> BTreeMap<String, f64> {
+    let mut headrooms = BTreeMap::new();
+    for row in rows {
+        let Some(headroom) = row.headroom() else { continue };
+        let least: &mut f64 = headrooms.entry(row.what().to_owned()).or_insert(headroom);
+        *least = least.min(headroom);
+    }
+    headrooms
 }
 
 /// A bar for each factor, from 1 on a logarithmic scale. A figure of zero has no factor, and is left out.
@@ -100,5 +111,12 @@ mod tests {
         assert!(targets.contains("late") && targets.contains("\n0.5\n") && !targets.contains("none at all"));
         assert!(plot("traffic.svg")?.contains("\n5,000 nodes: writes\n"));
         Ok(())
+    }
+
+    #[test]
+    fn a_figure_with_two_peers_has_one_bar_for_its_targets() {
+        let against = |peer: &str, figure: f64| Row::count("idle", 2.0).peer(peer, figure).times_better(2.0);
+        let rows = [against("first-fit", 12.0), against("ring", 80.0)];
+        assert_eq!(least_headrooms(&rows), BTreeMap::from([("idle".to_owned(), 3.0)]));
     }
 }
