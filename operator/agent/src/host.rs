@@ -17,44 +17,52 @@ const KUBELET_CHECKPOINT: &str = "device-plugins/kubelet_internal_checkpoint";
 const MAX_BYTES: usize = 4 << 20;
 
 pub struct HostFiles {
-    paths: [PathBuf; 2],
-    last_read: [Vec<u8>; 2],
-    too_large: [bool; 2],
+    cordons: HostFile,
+    checkpoint: HostFile,
 }
 
 impl HostFiles {
     pub fn new(options: &Options) -> Self {
-        let paths = [options.state_dir.join(CORDONS_FILE), options.kubelet_dir.join(KUBELET_CHECKPOINT)];
-        Self { paths, last_read: Default::default(), too_large: [false; 2] }
+        Self {
+            cordons: HostFile::new(options.state_dir.join(CORDONS_FILE)),
+            checkpoint: HostFile::new(options.kubelet_dir.join(KUBELET_CHECKPOINT)),
+        }
     }
 
     pub fn changed_claims(&mut self) -> Option<HostClaims> {
-        let read = [self.read(0), self.read(1)];
-        if read == self.last_read {
-            return None;
-        }
-        self.last_read = read;
-        let [cordons, checkpoint] = &self.last_read;
-        Some(HostClaims {
-            cordons: parse_cordons(&String::from_utf8_lossy(cordons)),
-            kubelet: parse_checkpoint(checkpoint),
+        let changed = [self.cordons.reread(), self.checkpoint.reread()];
+        changed.contains(&true).then(|| HostClaims {
+            cordons: parse_cordons(&String::from_utf8_lossy(&self.cordons.content)),
+            kubelet: parse_checkpoint(&self.checkpoint.content),
         })
     }
+}
 
-    /// A file that has grown too large keeps the claims that it had.
-    fn read(&mut self, file: usize) -> Vec<u8> {
-        match files::read(&self.paths[file], MAX_BYTES) {
+struct HostFile {
+    path: PathBuf,
+    content: Vec<u8>,
+    /// The present trouble with it is in the log already.
+    logged: bool,
+}
+
+impl HostFile {
+    fn new(path: PathBuf) -> Self {
+        Self { path, content: Vec::new(), logged: false }
+    }
+
+    /// True if it has changed. A file that has grown too large keeps the claims that it had.
+    fn reread(&mut self) -> bool {
+        let content = match files::read(&self.path, MAX_BYTES) {
             Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
-                if !std::mem::replace(&mut self.too_large[file], true) {
+                if !std::mem::replace(&mut self.logged, true) {
                     tracing::error!(%error, "what a file last said of devices stays in force");
                 }
-                self.last_read[file].clone()
+                return false;
             }
-            read => {
-                self.too_large[file] = false;
-                read.unwrap_or_default()
-            }
-        }
+            read => read.unwrap_or_default(),
+        };
+        self.logged = false;
+        std::mem::replace(&mut self.content, content) != self.content
     }
 }
 
