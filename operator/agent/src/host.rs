@@ -1,7 +1,7 @@
 //! What the host's own files say about its devices: local cordons, and the kubelet's checkpoint.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use heddle_core::node::HostClaims;
@@ -50,16 +50,19 @@ impl HostFile {
         Self { path, content: Vec::new(), logged: false }
     }
 
-    /// True if it has changed. A file that has grown too large keeps the claims that it had.
+    /// True if it has changed. A file that is too large, or cannot be read just now, keeps the claims that it had.
     fn reread(&mut self) -> bool {
         let content = match files::read(&self.path, MAX_BYTES) {
-            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+            Ok(content) => content,
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Vec::new(),
+            // An agent that is not root may never be able to read the kubelet's folder.
+            Err(error) if self.content.is_empty() && error.kind() != ErrorKind::FileTooLarge => Vec::new(),
+            Err(error) => {
                 if !std::mem::replace(&mut self.logged, true) {
                     tracing::error!(%error, "what a file last said of devices stays in force");
                 }
                 return false;
             }
-            read => read.unwrap_or_default(),
         };
         self.logged = false;
         std::mem::replace(&mut self.content, content) != self.content
@@ -104,6 +107,25 @@ mod tests {
         let clean = parse_cordons("/dev/loop0 bad fan\nGPU-1\n");
         assert_eq!(clean, [("/dev/loop0".into(), "bad fan".into()), ("GPU-1".into(), String::new())].into());
         assert_eq!(parse_cordons("\u{feff}  /dev/loop0\t bad fan \r\n\r\n# mended: GPU-2\r\nGPU-1"), clean);
+    }
+
+    #[test]
+    fn claims_outlast_a_failed_read_and_end_with_their_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join(CORDONS_FILE);
+        let mut file = HostFile::new(path.clone());
+        std::fs::write(&path, "GPU-1").unwrap();
+        assert!(file.reread());
+
+        // Unlike a file's mode, a folder in its place stops root too.
+        std::fs::remove_file(&path).unwrap();
+        std::fs::create_dir(&path).unwrap();
+        assert!(!file.reread());
+        assert_eq!(file.content, b"GPU-1");
+
+        std::fs::remove_dir(&path).unwrap();
+        assert!(file.reread());
+        assert!(file.content.is_empty());
     }
 
     #[test]
