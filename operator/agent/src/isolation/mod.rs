@@ -224,7 +224,7 @@ impl Isolator {
         match trace {
             Trace::Session(leader) => Table::read().family(leader.cast_signed()).is_empty(),
             Trace::Cgroup(cgroup) if self.subtree_around(cgroup).is_some() => tree::remove(&self.root.join(cgroup)),
-            Trace::Cgroup(cgroup) => tree::walk(&self.root.join(cgroup)).iter().all(|c| tree::processes(c).is_empty()),
+            Trace::Cgroup(cgroup) => tree::is_empty(&self.root.join(cgroup)),
         }
     }
 
@@ -248,8 +248,7 @@ impl Isolator {
     fn confine(&mut self, pid: Option<Pid>, node: &Node) -> io::Result<()> {
         let pid = pid.ok_or_else(|| io::Error::other("the agent cannot see the NodeManager: give its pod hostPID"))?;
         // What earlier NodeManagers, started from other cgroups, have left empty.
-        self.subtrees
-            .retain(|own| !(tree::walk(own).iter().all(|c| tree::processes(c).is_empty()) && tree::remove(own)));
+        self.subtrees.retain(|own| !(tree::is_empty(own) && tree::remove(own)));
         let leaf = self.make_leaf(pid, DENIED_LEAF, node)?;
         self.rules_are_current()?;
         self.moves(&[pid], &leaf).iter().try_for_each(Move::run)

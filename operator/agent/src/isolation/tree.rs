@@ -68,6 +68,11 @@ pub fn processes(cgroup: &Path) -> Vec<Pid> {
     listed.lines().filter_map(|line| line.parse().ok()).collect()
 }
 
+/// True if no process is in `cgroup` or below it.
+pub fn is_empty(cgroup: &Path) -> bool {
+    walk(cgroup).iter().all(|cgroup| processes(cgroup).is_empty())
+}
+
 /// Removes a cgroup, which the kernel allows only once it has no process. True if it is gone.
 pub fn remove(cgroup: &Path) -> bool {
     walk(cgroup).iter().all(|dir| fs::remove_dir(dir).map_or_else(|e| e.kind() == io::ErrorKind::NotFound, |()| true))
