@@ -13,6 +13,7 @@ use kube::api::{Patch, PatchParams};
 use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::{Map, Value, json};
 
+use super::timing::time_each;
 use super::{Benchmark, Row, percentile};
 use crate::driver::Ask;
 use crate::sandbox::{PATIENCE, manifest, runtime};
@@ -86,11 +87,8 @@ fn publish() -> Result<Vec<Row>> {
     sandbox.controller()?.stop()?;
     // Or the 1,000 profiles would stay in it.
     kube.kubectl(&["delete", "placementpolicy/sizes"])?;
-    let alone = (0..31).map(|sample| {
-        let start = Instant::now();
-        by_kubectl(&policy(5, 1024 + sample)).map(|()| start.elapsed())
-    });
-    rows.push(Row::time("kubectl apply with no controller, p50", percentile(&alone.collect::<Result<Vec<_>>>()?, 50)));
+    let alone = time_each(31, |run| by_kubectl(&policy(5, 1024 + run)))?;
+    rows.push(Row::time("kubectl apply with no controller, p50", percentile(&alone, 50)));
     Ok(rows)
 }
 

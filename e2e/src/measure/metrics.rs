@@ -1,10 +1,11 @@
 //! How long each role takes to answer /metrics, on a usual node and on very large ones.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::json;
 
+use super::timing::time_each;
 use super::{Benchmark, Row, percentile};
 use crate::driver::{Ask, Fleet, Submission};
 use crate::hardware::{Machine, RESOURCE, plugin};
@@ -18,11 +19,7 @@ const TARGET: Duration = Duration::from_millis(50);
 
 /// From connecting until the whole body is read.
 fn scrapes(what: &str, role: &Process) -> Result<Row> {
-    let sample = |_| {
-        let start = Instant::now();
-        role.get("/metrics").map(|_| start.elapsed())
-    };
-    let samples = (0..SAMPLES).map(sample).collect::<Result<Vec<_>>>()?;
+    let samples = time_each(SAMPLES, |_| role.get("/metrics"))?;
     Ok(Row::time(&format!("/metrics of {what}, p99"), percentile(&samples, 99)).at_most(TARGET))
 }
 

@@ -4,6 +4,7 @@ mod harness;
 mod plots;
 mod row;
 mod store;
+mod timing;
 pub mod usage;
 
 mod choosing;

@@ -3,11 +3,12 @@
 use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::json;
 
+use super::timing::time_each;
 use super::{Benchmark, Row, percentile};
 use crate::children::output;
 use crate::isolation::Inside;
@@ -41,11 +42,7 @@ fn median(directory: &Path, arguments: &str) -> Result<Duration> {
     let tools = &Inside::get()?.tools;
     let mut heddle = Command::new(&tools.heddle);
     heddle.args(arguments.split(' ')).current_dir(directory).env("HEDDLE_JAR", &tools.jar);
-    let run = |_| {
-        let start = Instant::now();
-        output(&mut heddle).map(|_| start.elapsed())
-    };
-    Ok(percentile(&(0..21).map(run).collect::<Result<Vec<_>>>()?, 50))
+    Ok(percentile(&time_each(21, |_| output(&mut heddle))?, 50))
 }
 
 /// For each step of `scale`: 4 DevicePlugins, 4 policies of 10 profiles, 300 settings, 20 queues and 30 other files.
