@@ -3,7 +3,7 @@
 use std::fs::{self, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown, symlink};
-use std::path::{self, Path, PathBuf};
+use std::path::{self, Component, Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use heddle_core::hadoop::configure::{Configured, JAR};
@@ -34,7 +34,10 @@ pub fn write(site: &Path, configured: &Configured, jar: Option<&[u8]>, out: &Pat
 
 fn claim(out: &Path, site: &Path) -> anyhow::Result<PathBuf> {
     let absolute = path::absolute(out)?;
-    let nearest = absolute.ancestors().find_map(|ancestor| ancestor.canonicalize().ok()).unwrap_or_default();
+    let existing = absolute.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(&absolute);
+    let goes_up = absolute.strip_prefix(existing)?.components().any(|part| part == Component::ParentDir);
+    ensure!(!goes_up, "has `..` after a directory that does not exist");
+    let nearest = existing.canonicalize()?;
     ensure!(!nearest.starts_with(site), "must be outside the site's directory, which is never changed");
     if !out.exists() {
         fs::create_dir_all(out)?;

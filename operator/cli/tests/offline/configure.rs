@@ -78,6 +78,7 @@ fn directory_with_other_files_is_never_replaced() {
     desk.assert_refuses(&format!("{CONFIGURE} --out mine"), "did not write and would delete");
     desk.assert_refuses(&format!("{CONFIGURE} --out site"), "must be outside the site's directory");
     desk.assert_refuses(&format!("{CONFIGURE} --out site/below"), "must be outside the site's directory");
+    desk.assert_refuses(&format!("{CONFIGURE} --out new/../site/below"), "a directory that does not exist");
     desk.assert_refuses(&format!("{CONFIGURE} --out ."), "must not hold the site's directory");
     assert_eq!(desk.run("ls mine site").unwrap(), "mine:\nnotes.txt\n\nsite:\nsecret.xml\nyarn-site.xml\n");
 }
