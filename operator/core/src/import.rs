@@ -125,5 +125,7 @@ impl Imported {
 fn object_name(resource: &str, taken: &Objects) -> String {
     let plain = resource.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let name = plain[plain.len().saturating_sub(56)..].trim_matches('-');
-    if taken.plugins.contains_key(name) { format!("{name}-{}", taken.plugins.len()) } else { name.into() }
+    let numbered = (taken.plugins.len()..).map(|number| format!("{name}-{number}"));
+    let mut names = std::iter::once(name.to_owned()).chain(numbered);
+    names.find(|name| !taken.plugins.contains_key(name)).unwrap_or_default()
 }

@@ -119,7 +119,10 @@ impl Finder<'_> {
                 );
                 match &allowed {
                     Allowed::All => vec!["/dev/acl*".into()],
-                    Allowed::Only(minors) => minors.iter().map(|minor| format!("/dev/acl*[!0-9]{minor}")).collect(),
+                    Allowed::Only(minors) => {
+                        let named = |minor| [format!("/dev/acl{minor}"), format!("/dev/acl*[!0-9]{minor}")];
+                        minors.iter().flat_map(named).collect()
+                    }
                 }
             }
         };

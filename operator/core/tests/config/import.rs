@@ -85,6 +85,22 @@ fn counted_type_keeps_its_count_and_a_measured_one_stays_with_the_site() {
 }
 
 #[test]
+fn types_whose_names_differ_only_in_case_each_get_a_plugin() {
+    let imported = imported(&Files::yarn_site(&[(TYPES, "A,A-2,a")]));
+    assert_eq!(discovery(&imported).as_object().unwrap().len(), 3);
+}
+
+#[test]
+fn allowed_boards_are_found_under_both_kinds_of_name() {
+    let imported = imported(&Files::yarn_site(&[
+        (TYPES, "yarn.io/fpga"),
+        ("yarn.nodemanager.resource-plugins", "yarn.io/fpga"),
+        ("yarn.nodemanager.resource-plugins.fpga.allowed-fpga-devices", "1"),
+    ]));
+    assert_has(discovery(&imported).to_string(), r#"["/dev/acl1","/dev/acl*[!0-9]1"]"#);
+}
+
+#[test]
 fn illegal_unit_is_named_as_the_reason_that_a_type_is_left_out() {
     let left_out = |key: &str, value: &str| {
         let imported = imported(&Files::yarn_site(&[(TYPES, "disk"), (key, value)]));
