@@ -2,7 +2,7 @@
 //!
 //! A child cannot undo its parent's denial, so the parent stays as it is and each sibling leaf has its own denials.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
@@ -26,7 +26,7 @@ impl Rules for CgroupV1 {
     }
 
     fn apply(&mut self, denied: &Numbers, leaves: &Leaves) -> io::Result<()> {
-        let mut written = HashMap::new();
+        let mut present = HashSet::new();
         for (leaf, granted) in leaves {
             let Ok(inode) = fs::metadata(leaf).map(|metadata| metadata.ino()) else { continue };
             let wanted = denied - granted;
@@ -43,9 +43,10 @@ impl Rules for CgroupV1 {
                     self.gap = still_allowed(leaf, &wanted)?;
                 }
             }
-            written.insert(inode, wanted);
+            self.written.insert(inode, wanted);
+            present.insert(inode);
         }
-        self.written = written;
+        self.written.retain(|inode, _| present.contains(inode));
         Ok(())
     }
 
