@@ -12,12 +12,13 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::Options;
 use crate::discovery::Vendor;
+use crate::holding_files::HoldingFiles;
 use crate::host::HostFiles;
 use crate::idle::Idleness;
 use crate::isolation::Isolator;
 use crate::job_map::JobMap;
 use crate::metrics::Metrics;
-use crate::saved::{self, HoldingFiles};
+use crate::saved;
 pub use crate::signals::Haste;
 use crate::signals::Signals;
 

@@ -4,6 +4,7 @@ mod admission;
 mod agent;
 mod assign;
 mod discovery;
+mod holding_files;
 mod host;
 mod idle;
 mod isolation;

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use heddle_protocol::node_manager::STOCK_FILE;
 use heddle_service::files::naming;
 
+use crate::holding_files::HOLDINGS_DIR;
 use crate::host::CORDONS_FILE;
 use crate::job_map::JOBS_DIR;
-use crate::saved::{HOLDINGS_DIR, MEMORY_FILE};
+use crate::saved::MEMORY_FILE;
 use crate::sockets::{self, LOCK_FILE};
 
 const DAMAGED_FILE: &str = "agent.damaged";

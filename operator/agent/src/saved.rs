@@ -1,26 +1,22 @@
 //! What the agent keeps on disk.
 //!
-//! The state directory holds what outlives a reboot. Holdings end with one, so they live in the run directory, a
-//! file for each container, and cost a launch no fsync. Latched faults end with one too, so a second copy of the
-//! agent's memory there keeps them when the state directory's disk is full or its file is damaged.
+//! The state directory holds what outlives a reboot. Latched faults end with one, so a second copy of the
+//! agent's memory in the run directory keeps them when the state directory's disk is full or its file is damaged.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
-use heddle_core::node::{Holding, Memory, Node};
+use heddle_core::node::{Memory, Node};
 use heddle_protocol::node_manager::STOCK_FILE;
 use heddle_service::files::{self, Durability};
 use serde::{Deserialize, Serialize};
 
 use crate::Options;
 use crate::agent::Agent;
-use crate::isolation::file_name;
 
 pub const MEMORY_FILE: &str = "agent.json";
 const FORMAT: u32 = 1;
-pub const HOLDINGS_DIR: &str = "holdings";
 const MAX_BYTES: usize = 64 << 20;
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -56,7 +52,7 @@ fn read_latest(dirs: &[&Path]) -> io::Result<Memory> {
     Ok(copies.into_iter().max_by_key(|(as_of, _)| *as_of).map(|(_, memory)| memory).unwrap_or_default())
 }
 
-fn read<T: for<'a> Deserialize<'a>>(path: &Path) -> io::Result<Option<T>> {
+pub fn read<T: for<'a> Deserialize<'a>>(path: &Path) -> io::Result<Option<T>> {
     let bytes = match files::read(path, MAX_BYTES) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         Err(error) if error.kind() == io::ErrorKind::FileTooLarge => return set_aside(path, error),
@@ -80,7 +76,7 @@ fn set_aside<T>(path: &Path, error: impl std::fmt::Display) -> io::Result<Option
     fs::rename(path, aside).map(|()| None)
 }
 
-fn encode(content: &impl Serialize) -> Vec<u8> {
+pub fn encode(content: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(&Versioned { format: FORMAT, content }).expect("state has only string keys")
 }
 
@@ -119,54 +115,6 @@ where
             written = Some(content);
         }
         let _ = changed.changed().await;
-    }
-}
-
-pub struct HoldingFiles {
-    dir: PathBuf,
-    written: BTreeMap<String, Holding>,
-}
-
-impl HoldingFiles {
-    pub fn open(run_dir: &Path) -> io::Result<(Self, Vec<Holding>)> {
-        let dir = run_dir.join(HOLDINGS_DIR);
-        files::create_public_dir(&dir)?;
-        let mut holdings: Vec<Holding> = Vec::new();
-        for entry in fs::read_dir(&dir)? {
-            let path = entry?.path();
-            if path.extension().is_some_and(|extension| extension == "json") {
-                holdings.extend(read(&path)?);
-            }
-        }
-        let written = holdings.iter().map(|holding| (holding.identity.container.clone(), holding.clone())).collect();
-        Ok((Self { dir, written }, holdings))
-    }
-
-    /// Writes what has changed. What fails is tried again at the next change.
-    pub fn save(&mut self, node: &Node) {
-        for container in node.holdings().map(|holding| &holding.identity.container) {
-            if let Err(error) = self.ensure_saved(node, container) {
-                tracing::error!(container, %error, "cannot record a holder");
-            }
-        }
-        let dir = &self.dir;
-        self.written.retain(|container, _| {
-            let held = node.holding(container).is_some();
-            if !held {
-                let _ = fs::remove_file(dir.join(format!("{container}.json")));
-            }
-            held
-        });
-    }
-
-    pub fn ensure_saved(&mut self, node: &Node, container: &str) -> io::Result<()> {
-        let unsaved = node.holding(container).filter(|&holding| self.written.get(container) != Some(holding));
-        if let Some(holding) = unsaved {
-            let path = self.dir.join(format!("{}.json", file_name(container)?));
-            files::replace(&path, &encode(holding), Durability::Unsynced)?;
-            self.written.insert(container.into(), holding.clone());
-        }
-        Ok(())
     }
 }
 
