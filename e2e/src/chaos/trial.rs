@@ -54,14 +54,14 @@ impl Cluster {
                     let pace = *locked(&trial.pace);
                     locked(&trial.workload).step(pace)
                 };
-                *locked(&trial.breakdown) = repeat(STEP, &work_ends, step).err();
+                trial.note(repeat(STEP, &work_ends, step).context("the jobs have broken down"));
             });
             // The sooner a listing is seen in the store, the stricter the checker can be.
             let watch = || {
                 (0..NODES).for_each(|node| drop(self.store(node)));
                 self.gather_looks()
             };
-            scope.spawn(move || repeat(STORE_POLL, &watch_ends, watch));
+            scope.spawn(move || trial.note(repeat(STORE_POLL, &watch_ends, watch).context("watching has broken down")));
             let outcome = trial.warm_up().context("before the first fault").and_then(|()| story(trial));
             // A failure keeps the logs, and so this with them.
             outcome.inspect_err(|_| drop(fs::write(path("logs/history.txt"), format!("{:#?}", self.history()))))
@@ -78,6 +78,13 @@ fn repeat(pause: Duration, ends: &Receiver<()>, mut work: impl FnMut() -> Result
 }
 
 impl Trial<'_> {
+    /// Keeps the first failure of a thread that runs beside the story.
+    fn note(&self, outcome: Result<()>) {
+        if let Err(error) = outcome {
+            locked(&self.breakdown).get_or_insert(error);
+        }
+    }
+
     /// Inflicts each round on the running jobs, and returns how long all then took to agree.
     ///
     /// It prints the rounds, and what was wrong for longer than `limit`.
@@ -142,7 +149,7 @@ impl Trial<'_> {
     pub fn check(&self) -> Result<()> {
         self.cluster.gather_looks()?;
         Findings::none(checker::violations(&self.cluster.history()))?;
-        locked(&self.breakdown).take().map_or(Ok(()), |error| Err(error.context("the jobs have broken down")))
+        locked(&self.breakdown).take().map_or(Ok(()), Err)
     }
 
     /// Mends every card, lets every job end, and requires that nothing of them is left.
