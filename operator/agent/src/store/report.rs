@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use heddle_core::pace::Urgency;
 use heddle_crds::{NodeDevices, NodeDevicesSpec, NodeDevicesStatus, NodeManagerStatus};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::ResourceExt;
 use kube::api::{Patch, PatchParams, PostParams};
-use kube::{Resource, ResourceExt};
 use serde_json::json;
 use tokio::time::{sleep, sleep_until, timeout};
 
@@ -111,10 +111,11 @@ impl<S: Subject> Store<'_, S> {
             };
             return created.map(|own| self.take_own(Some(own), Source::Watch));
         }
-        let (api_version, kind) = (NodeDevices::api_version(&()), NodeDevices::kind(&()));
-        let patch = Patch::Apply(json!({"apiVersion": api_version, "kind": kind, "status": status}));
-        let force = PatchParams::apply(FIELD_MANAGER).force();
-        let written = match self.answered(self.api.patch_status(self.name, &force, &patch)).await {
+        // An apply would cost the API server a fifth more, because it parses the body as YAML.
+        let replacement = serde_json::from_value(json!([{"op": "add", "path": "/status", "value": status}]));
+        let patch = Patch::<()>::Json(replacement.expect("the patch's shape is fixed"));
+        let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
+        let written = match self.answered(self.api.patch_status(self.name, &params, &patch)).await {
             Err(Error::Api(kube::Error::Api(status))) if status.is_not_found() => {
                 // The watch may be waiting for its turn.
                 self.take_own(None, Source::Watch);
