@@ -94,9 +94,11 @@ impl FaultyNode {
             std::thread::sleep(Duration::from_millis(100));
             let start = Instant::now();
             fs::remove_file(self.device(number))?;
+            // Polling any sooner would take the cores from a slow API server.
+            let until_stored = stored.arrival(7)? - start;
             let taken = time_until(start, || has(7))?;
             whole.push(taken);
-            after_the_store.push(taken.saturating_sub(stored.arrival(7)? - start));
+            after_the_store.push(taken - until_stored);
             fs::write(self.device(number), "")?;
         }
         let row = |from: &str, samples: &[Duration], percent| {

@@ -23,7 +23,9 @@ const NODES: usize = 5000;
 /// The real node's DevicePlugin is the 200th.
 const POOLS: usize = 199;
 /// Heartbeats each second would leave the API server too little of a small machine.
-const BUSY_PERIOD: Duration = Duration::from_secs(5);
+const HEARTBEAT_PERIOD: Duration = Duration::from_secs(5);
+/// Half of an agent's interval, so that it has news at every turn. More launches would cause no more writes.
+const LAUNCH_PERIOD: Duration = Duration::from_secs(30);
 const WINDOW: Duration = Duration::from_secs(10);
 /// Several times an agent's interval at 5,000 nodes.
 const LONG_PATIENCE: Duration = Duration::from_secs(600);
@@ -148,14 +150,14 @@ impl Cluster {
         Ok(largest as f64 / 1024.0)
     }
 
-    /// Every node heartbeats, and starts and ends a container, once in each [`BUSY_PERIOD`].
+    /// Every node heartbeats, and starts and ends containers.
     fn under_load(&self) -> Result<Vec<Row>> {
         let (kube, server) = (self.sandbox.kube(), self.sandbox.process("kube-apiserver")?);
         let budget = f64::from(DEFAULT_BUDGET.get());
         let (before, written) = (Traffic::now(kube)?, self.swarm.writes()?);
         let server_time = cpu_time(server.pid()?)?;
-        Fleet { period: BUSY_PERIOD, ..self.fleet.clone() }.start(&self.driver)?;
-        self.swarm.keep_busy(BUSY_PERIOD)?;
+        Fleet { period: HEARTBEAT_PERIOD, ..self.fleet.clone() }.start(&self.driver)?;
+        self.swarm.keep_busy(LAUNCH_PERIOD)?;
         // The 50 that have just had faults are some turns in debt.
         let all_have_written = || Ok(self.swarm.writes()?.iter().zip(&written).skip(50).all(|(now, then)| now > then));
         let (busy, round) = self.rates_until(before, |_| all_have_written())?;
