@@ -85,9 +85,10 @@ fn counted_type_keeps_its_count_and_a_measured_one_stays_with_the_site() {
 }
 
 #[test]
-fn types_whose_names_differ_only_in_case_each_get_a_plugin() {
+fn a_type_whose_name_clashes_is_reported_and_displaces_no_other() {
     let imported = imported(&Files::yarn_site(&[(TYPES, "A,A-2,a")]));
-    assert_eq!(discovery(&imported).as_object().unwrap().len(), 3);
+    assert_eq!(Vec::from_iter(imported.plugins.values().map(|spec| &spec.resource_name)), ["A", "A-2"]);
+    assert_has(imported.left_out.join("\n"), "a is too like A");
 }
 
 #[test]
