@@ -1,14 +1,13 @@
 //! Watching one object. kube's own watcher comes straight back when the server closes a watch, as it closes every
 //! agent's when it stops, loses etcd or has a CRD changed. This one comes back in the node's turn.
 
-use std::fmt::Debug;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use futures::TryStreamExt;
+use heddle_service::watch::Watchable;
 use kube::api::{ListParams, WatchEvent, WatchParams};
-use kube::{Api, Resource, ResourceExt};
-use serde::de::DeserializeOwned;
+use kube::{Api, ResourceExt};
 use tokio::time::timeout;
 
 use super::{Error, REQUEST_DEADLINE, RETRY, Store};
@@ -23,12 +22,14 @@ pub enum Source {
     Watch,
 }
 
-pub trait Watchable: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug {}
-impl<K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug> Watchable for K {}
-
 impl<S> Store<'_, S> {
     /// Passes on each version of the object called `name`, or `None` while there is none.
-    pub(super) async fn follow<K: Watchable>(&self, api: Api<K>, name: &str, mut take: impl FnMut(Option<K>, Source)) {
+    pub(super) async fn follow<K: Watchable<DynamicType = ()>>(
+        &self,
+        api: Api<K>,
+        name: &str,
+        mut take: impl FnMut(Option<K>, Source),
+    ) {
         let only = format!("metadata.name={name}");
         loop {
             let Err(error) = self.list_and_watch(&api, &only, &mut take).await;
